@@ -76,6 +76,7 @@ class AskTable:
         self._rack_of = rack_of
         self._by_kind: dict[tuple[Size, int, int | None], _Key] = {}
         self._numbers: dict[str, int] = {}  # of hosts
+        self._racks: dict[str, str] = {}  # as last sent, by host
         self._by_id: dict[int, _Key] = {}
         self._by_ask: dict[int, tuple[_Key, Ask]] = {}
         self._lots: defaultdict[Size, _Lot] = defaultdict(_Lot)
@@ -131,6 +132,8 @@ class AskTable:
             key.sure = key.sure and not key.posted
         elif key.posted[place]:
             key.posted[place] -= 1
+        else:  # a row that the RM has put back has used up the total, at another host's cost
+            key.sure = False
         if place not in key.asks:
             return cancelled.pop() if (cancelled := key.cancelled.get(place)) else None
         self._remove(ask := next(iter(key.asks[place])))
@@ -162,6 +165,14 @@ class AskTable:
         for key in self._by_id.values():
             key.posted, key.sure = Counter(), True
         self._touch(self._by_id.values())
+
+    def hosts_changed(self, hosts: Iterable[str]) -> None:
+        """An ask with the wrong rack starves, such as one for a host that had yet to join."""
+        sent = self._racks
+        if moved := {host for host in hosts if host in sent and sent[host] != self._rack_of(host)}:
+            for key in self._by_id.values():
+                if not moved.isdisjoint(key.posted):
+                    key.sure, self._touched[key] = False, None
 
     def _kind(self, ask: Ask) -> tuple[Size, int, int | None]:
         if ask.host is None:
@@ -224,7 +235,8 @@ class AskTable:
         hosts = {host: count for host, count in key.posted.items() if host}
         racks: Counter[str] = Counter()
         for host, count in hosts.items():
-            racks[self._rack_of(host)] += count
+            rack = self._racks[host] = self._rack_of(host)
+            racks[rack] += count
         anywhere = row(key.posted.total(), ANY, relax=not hosts)
         if self._label is not None:
             anywhere.node_label_expression = self._label

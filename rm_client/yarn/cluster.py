@@ -13,6 +13,7 @@ from rm_client.records import (
     Ask,
     ClusterEvent,
     Granted,
+    HostChanged,
     Program,
     QuotaChanged,
     Reachable,
@@ -247,7 +248,8 @@ class YarnCluster:
         containers.node_managers.add_tokens(reply.nm_tokens)
         containers.keep(reply.containers_from_previous_attempts)
         grants = [grant for proto in reply.allocated_containers if (grant := self._grant(proto))]
-        self._outbox.put(*self._nodes.update(map(node, reply.updated_nodes)), *grants)
+        self._report(self._nodes.update(map(node, reply.updated_nodes)))
+        self._outbox.put(*grants)
         containers.completed(reply.completed_container_statuses, time.monotonic())
         preempt = reply.preempt
         containers.warn(
@@ -257,6 +259,10 @@ class YarnCluster:
             self._asks.headroom = self._nodes.counted(size_of(reply.limit))
         self._ever_granted |= bool(grants)
         self._watch_quota(granted=bool(grants))
+
+    def _report(self, changes: list[HostChanged]) -> None:
+        self._asks.hosts_changed(change.host for change in changes)
+        self._outbox.put(*changes)
 
     def _grant(self, proto: pb.ContainerProto) -> Granted | None:
         host = self._nodes.name(address(proto.nodeId))
@@ -294,4 +300,4 @@ class YarnCluster:
         if oldest is not None and now - oldest > IDLE and now - self._listed > NODES_OUTDATED:
             self._listed = now
             with suppress(YarnError):
-                self._outbox.put(*self._nodes.replace_all(await self._client.nodes()))
+                self._report(self._nodes.replace_all(await self._client.nodes()))

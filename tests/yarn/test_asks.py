@@ -1,15 +1,15 @@
 """The ask table, in virtual time, against a model of the RM's."""
 
+import random
 import sys
 from collections import Counter
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from rm_client.records import Ask
 from rm_client.yarn.asks import ANY, NAMED_KEYS, ROWS_PER_CALL, VERSIONS, AskTable
 from tests.yarn.applications import mib
+from tests.yarn.rm_table import RmTable
 
 
 def new_table():
@@ -99,59 +99,128 @@ def test_the_work_for_an_event_or_a_call_does_not_grow_with_the_asks(now):
     assert steps(30) == steps(2000)
 
 
-STEPS = ["ask", "ask", "ask", "cancel", "grant", "grant", "call", "call", "refuse", "restart"]
-PLACES = [None, "host-0", f"host-{NAMED_KEYS}", f"host-{2 * NAMED_KEYS}", "host-1"]
+def test_a_surplus_on_one_host_does_not_use_up_the_count_of_another(monkeypatch):
+    monkeypatch.setattr("rm_client.yarn.asks.NAMED_KEYS", 1)
+    table, rm = new_table(), RmTable({"a": "/rack", "b": "/rack"})
+
+    def ask(id, host):
+        table.add(Ask(id, mib(128), host), 0)
+        for _ in range(2):
+            rm.update(table.changes(0))
+
+    def grant(host):
+        rm.grant(key, host)
+        answered = table.granted(*key, host)
+        rm.update(table.changes(0))
+        return answered
+
+    ask(1, "a")
+    [key] = rm.keys
+    rm.grant(key, "a")  # which dies uncollected, and is reinstated on top of our next count
+    ask(2, "b")
+    rm.reinstate(key, "a")
+    assert grant("a") == 1
+    ask(3, "b")
+    assert grant("a") is None
+    assert rm.keys[key][ANY] == rm.keys[key]["/rack"] == 2
 
 
-@given(st.lists(st.tuples(st.sampled_from(STEPS), st.integers(0, 9)), min_size=30, max_size=90))
-def test_no_ask_is_lost_or_answered_twice_however_counts_cross_grants(steps):
-    table, asked, waiting, answered = new_table(), {}, {}, set()
-    at_rm, uncollected, calling = Counter(), [], False  # by key and place
-    for number in range(2 * NAMED_KEYS + 1):  # so that three of the places share a key
-        table.add(Ask(1000 + number, mib(128), f"host-{number}"), 0)
-        table.cancel(1000 + number)
-    assert not table.changes(0)
+class Run:
+    """Random asks against an RM that grants between any two of our steps."""
 
-    def send():
-        for row in table.changes(0):
-            key, place = row.allocation_request_id, row.resource_name
-            if not row.num_containers:
-                for each in PLACES:
-                    del at_rm[key, each]
-            elif row.relax_locality:
-                at_rm[key, None if place == ANY else place] = row.num_containers
+    def __init__(self, seed):
+        self.random = random.Random(seed)
+        self.rm = RmTable({f"host-{number}": f"/rack-{number % 3 // 2}" for number in range(4)})
+        self.table = AskTable(None, self.rm.racks.get)
+        self.asked, self.waiting, self.answered, self.sizes = [], {}, set(), {}
+        self.now, self.reply = 0, None
 
-    def reply():
-        for key, place in uncollected:
-            if (ask := table.granted(key, 0, place or "host-0")) is not None:
-                assert ask not in answered
-                assert asked[ask] == place
-                answered.add(ask)
-                waiting.pop(ask, None)
-        uncollected.clear()
+    def ask(self):
+        size = mib(self.random.choice([128, 128, 128, 256]))
+        ask = Ask(len(self.asked), size, self.random.choice([None, *self.rm.racks]))
+        self.asked.append(ask)
+        self.waiting[ask.id] = ask
+        self.table.add(ask, self.now)
 
-    for id, (step, choice) in enumerate(steps):
-        if step == "ask":
-            asked[id] = waiting[id] = PLACES[choice % len(PLACES)]
-            table.add(Ask(id, mib(128), asked[id]), 0)
-        elif step == "cancel" and waiting:
-            del waiting[ask := list(waiting)[choice % len(waiting)]]
-            table.cancel(ask)
-        elif step == "grant" and +at_rm:
-            uncollected.append(row := list(+at_rm)[choice % len(+at_rm)])
-            at_rm[row] -= 1
-        elif step == "call":
-            reply() if calling else send()
-            calling = not calling
-        elif step == "refuse" and not calling:
-            table.changes(0)
-            table.refused(until=0)
-        elif step == "restart":
-            at_rm.clear()
-            uncollected.clear()
-            table.forgotten()
-            calling = False
-    for action in [reply] * calling + [send, reply] * 2:
-        action()
-    assert Counter(place for _, place in at_rm.elements()) == Counter(waiting.values())
-    assert len({key for key, _ in +at_rm}) <= 3
+    def cancel(self):
+        if self.waiting:
+            self.table.cancel(self.waiting.pop(self.random.choice(list(self.waiting))).id)
+
+    def wait(self):
+        self.now += self.random.uniform(0, 3)
+
+    def grant(self):
+        if offers := self.rm.offers():
+            self.rm.grant(*self.random.choice(offers))
+
+    def lose_grant(self):
+        if self.rm.uncollected:
+            self.rm.reinstate(*self.rm.uncollected.pop())
+
+    def call(self, late=0.1):
+        """Either half of one. The RM holds a grant back if it cannot resolve the host's name."""
+        if self.reply is None:
+            rows = self.table.changes(self.now)
+            self.sizes |= {
+                row.allocation_request_id: row.capability.memory
+                for row in rows
+                if row.num_containers
+            }
+            self.rm.update(rows)
+            if self.random.random() < 0.3:
+                self.grant()
+            self.reply, self.rm.uncollected = self.rm.uncollected, []
+            if self.reply and self.random.random() < late:
+                self.rm.uncollected.append(self.reply.pop())
+            return
+        for (id, priority), host in self.reply:
+            if (answered := self.table.granted(id, priority, host)) is not None:
+                ask = self.asked[answered]
+                assert ask.id not in self.answered
+                assert ask.host in (None, host)
+                assert ask.size == mib(self.sizes[id])
+                self.answered.add(ask.id)
+                self.waiting.pop(ask.id, None)
+        self.reply = None
+
+    def refuse(self):
+        if self.reply is None:
+            self.table.changes(self.now)
+            self.table.refused(until=self.now + 2)
+
+    def restart(self):
+        self.rm, self.reply = RmTable(self.rm.racks), None
+        self.table.forgotten()
+
+    def move_host(self):
+        host = self.random.choice(list(self.rm.racks))
+        self.rm.racks[host] = self.random.choice(["/rack-0", "/rack-1", "/rack-2"])
+        self.table.hosts_changed([host])
+
+    def settle(self):
+        """Every host has room from now on."""
+        for _ in range(40):
+            self.now += 1
+            while self.rm.offers():
+                self.grant()
+            self.call(late=0)
+            if not (
+                self.waiting or self.reply is not None or self.rm.offers() or self.rm.uncollected
+            ):
+                return
+
+
+WEIGHTS = {Run.ask: 6, Run.cancel: 2, Run.wait: 1, Run.grant: 6, Run.call: 10}
+FAULTS = {Run.lose_grant: 2, Run.refuse: 1, Run.restart: 0.2, Run.move_host: 0.2}
+
+
+def test_no_ask_is_lost_or_answered_twice_however_counts_cross_grants(monkeypatch):
+    monkeypatch.setattr("rm_client.yarn.asks.NAMED_KEYS", 2)
+    steps = WEIGHTS | FAULTS
+    for seed in range(300):
+        run = Run(seed)
+        for step in run.random.choices(list(steps), steps.values(), k=80):
+            step(run)
+        run.settle()
+        assert not run.waiting, seed
+        assert not run.rm.offers(), seed
