@@ -62,7 +62,8 @@ class NodeMap:
 
     def update(self, nodes: Iterable[Node]) -> list[HostChanged]:
         touched: dict[str, None] = {}
-        for node in nodes:
+        # One that has stopped and started again since the last call comes twice, in any order.
+        for node in sorted(nodes, key=_usable):
             address = node.host, node.port
             name = self.name(address)
             # From here on, `used` is what others use: our own share is the caller's to count.
