@@ -19,9 +19,12 @@ SIZE = Size(128 * 2**20, 1)
 
 _RUN_ARGUMENTS = "import sys\nfor source in sys.argv[1:]: exec(source)"
 _MAIN = """
-import os, signal, socket
+import contextlib, os, signal, socket
 address = os.environ["MASTER_HOST"], int(os.environ["MASTER_PORT"])
-data = open(os.environ["HADOOP_TOKEN_FILE_LOCATION"], "rb").read()
+with open(os.environ["HADOOP_TOKEN_FILE_LOCATION"], "rb") as file:
+    with contextlib.suppress(OSError):
+        os.fchmod(file.fileno(), 0o600)  # YARN may have left it to the node's group
+    data = file.read()
 try:
     line = socket.create_connection(address, 30)
     line = context(parse(data)[1][b"identity"], server=False).wrap_socket(line)

@@ -29,9 +29,10 @@ async def ends(tmp_path):
     await process.communicate()
 
 
-async def test_it_passes_its_token_on_and_ends_when_dismissed(ends):
+async def test_it_passes_its_token_on_and_ends_when_dismissed(ends, tmp_path):
     ours, process = ends
     assert ours.token == TOKEN
+    assert (tmp_path / "tokens").stat().st_mode & 0o777 == 0o600
     ours.dismiss()
     assert b"has gone" in await process.stderr.read()
     assert await process.wait() == 1

@@ -6,6 +6,8 @@ from collections.abc import AsyncIterator, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
 from dataclasses import replace
 
+from pydantic import ValidationError
+
 from allocator.master import index
 from allocator.master.errors import HomingError
 from allocator.master.ports import open_ports
@@ -14,6 +16,7 @@ from allocator.master.yarn.connection import connect
 from allocator.master.yarn.parcel import KEYTAB, SECRET, Parcel
 from allocator.master.yarn.site import Role, yarn_site
 from allocator.master.yarn.tokens import Tokens
+from allocator.spec.errors import dotted
 from rm_client.yarn import ids
 from rm_client.yarn.delegation import RM_TOKEN
 from rm_client.yarn.tokens import AM_RM_TOKEN, Credentials
@@ -27,7 +30,14 @@ def open_parcel() -> tuple[Parcel, Credentials]:
         raise HomingError("this command is for the container that `homing submit` starts")
     with suppress(OSError):
         os.chmod(path, 0o600)  # YARN may have left it to the node's group
-    return Parcel.model_validate_json(credentials.secrets[SECRET]), credentials
+    try:
+        return Parcel.model_validate_json(credentials.secrets[SECRET]), credentials
+    except ValidationError as error:  # its text has values, and ours goes into the RM's diagnostics
+        where = dotted(error.errors()[0]["loc"]).removeprefix("spec.")
+        raise HomingError(
+            f"the master's Homing cannot read the job (at {where}); "
+            "pack cluster.archive with the version of Homing that submits it"
+        ) from None
 
 
 @asynccontextmanager
