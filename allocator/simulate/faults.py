@@ -5,7 +5,7 @@ from enum import StrEnum
 from rm_client.records import record
 
 EVERY_HOST = "*"
-AFTERMATH = 3600.0  # a run goes on for this long after its last fault
+AFTERMATH = 3600.0  # a run goes on for at least this long after its last fault
 
 
 class SimulationError(Exception):
@@ -39,8 +39,9 @@ class Scenario:
     name: str
     summary: str
     faults: tuple[Fault, ...]
+    aftermath: float = AFTERMATH
 
     @property
     def length(self) -> float:
         ends = (each.at if each.end == float("inf") else each.end for each in self.faults)
-        return max(ends, default=0) + AFTERMATH
+        return max(ends, default=0) + self.aftermath

@@ -4,6 +4,7 @@ A heartbeat only puts off the core's timer for silence. So the core is told to t
 and just the last before a host falls silent is played, at the time when it would have been sent.
 """
 
+import posixpath
 from collections import Counter, defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -93,8 +94,9 @@ class Keepers:
             return
         match order:
             case Open():
-                keeper.folder = order.folder
-                self._report(Opened(keeper.container, self._processors.stamp(order.folder)))
+                # A relative path is in the container, and goes with it.
+                keeper.folder = posixpath.join(keeper.container, order.folder)
+                self._report(Opened(keeper.container, self._processors.stamp(keeper.folder)))
             case Start() if order.stamp.epoch > keeper.epoch:
                 self._start(keeper, order)
             case Stop():

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from random import Random
 
-from allocator.simulate.faults import SimulationError
+from allocator.simulate.faults import AFTERMATH, SimulationError
 from allocator.spec.models import MAX_HOSTS, JobSpec
 from allocator.spec.units import format_size
 from rm_client.records import UNLIMITED, Size, record
@@ -13,11 +13,12 @@ from rm_client.records import UNLIMITED, Size, record
 # Seconds, about as on an idle YARN cluster that schedules asynchronously.
 LINK = 0.002  # one way between the master and a keeper
 RM = 0.02  # for a grant, or for any other news from the RM
-LAUNCH = 0.1  # from a container's start to its keeper's link
+LAUNCH = 0.16  # from a container's start to its keeper's link
 JOURNAL = 0.02
 
 COPIES_A_HOST, FEWEST_HOSTS, RACKS = 4, 12, 4
 JOB_SHARE = 0.25  # of a host whose memory is not given
+LONGEST_AFTERMATH = 7 * 86_400
 
 
 @record
@@ -41,6 +42,12 @@ class Model:
                 f"--restore-rate, {format_size(self.restore_rate)}, must be above --write-rate, "
                 f"{format_size(self.write_rate)}, or no standby could catch up"
             )
+
+    @property
+    def aftermath(self) -> float:
+        """After the last fault, so that a run's end does not cut a slow restore short."""
+        cold_start = self.startup + self.state_size / self.restore_rate
+        return min(max(AFTERMATH, 2 * cold_start), LONGEST_AFTERMATH)
 
 
 def fit(model: Model, spec: JobSpec, rivals: Sequence[JobSpec], least_hosts: int = 0) -> Model:

@@ -1,5 +1,6 @@
 """The timelines as an SVG picture: a panel for each scenario, and in it a lane for each variant."""
 
+import textwrap
 from collections.abc import Iterator, Sequence
 from xml.etree.ElementTree import Element, SubElement, tostring
 
@@ -11,6 +12,7 @@ from allocator.simulate.variants import label
 from allocator.spec.units import format_duration
 
 LEFT, WIDTH, RIGHT, LANE, LINE = 50, 720, 30, 44, 18
+LABEL = 75  # characters to a line, which leaves room for the caption
 DOWN, RESTORING, FAULT, INK, FAINT = "#c2410c", "#7fb2dc", "#555", "#222", "#f3f3f3"
 LEGEND = (("no process", DOWN), ("starting or restoring", RESTORING), ("a fault lasts", FAULT))
 TICKS = [
@@ -45,7 +47,8 @@ def _panel(root: Element, group: Sequence[Outcome], y: int) -> int:
     for trial, result in group:
         caption = f"{report.percent(result['availability'])} available"
         restored = f"{report.size(result['bytes_restored'])} restored"
-        _text(root, LEFT, y := y + LINE - 2, label(trial.variant.settings))
+        for line in textwrap.wrap(label(trial.variant.settings), LABEL) or [""]:
+            _text(root, LEFT, y := y + LINE - 2, line)
         _text(root, LEFT + WIDTH, y, f"{caption}, {restored}", "end")
         _add(root, "rect", x=LEFT, y=y + 4, width=WIDTH, height=LANE, fill=FAINT)
         _text(root, LEFT - 5, y + 14, report.amount(peak), "end")

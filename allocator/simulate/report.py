@@ -34,9 +34,7 @@ def lines(outcomes: Sequence[Outcome], seed: int) -> Iterator[str]:
     yield ""
     yield from _table(outcomes)
     yield "p50, p95 and max are recovery times, until a processor has restored and is processing."
-    for trial, result in outcomes:
-        for warning in _warnings(result):
-            yield f"{trial.scenario.name} {label(trial.variant.settings)}".strip() + f": {warning}"
+    yield from _all_warnings(outcomes)
     for group in by_scenario(outcomes):
         yield ""
         yield from _timeline(group)
@@ -74,6 +72,11 @@ def percent(share: float) -> str:
     return f"{share:.{digits}%}"
 
 
+def whole_percent(share: float) -> str:
+    """One cold start among hundreds must not be rounded away."""
+    return f"{share if share in (0, 1) else min(max(share, 0.01), 0.99):.0%}"
+
+
 def _table(outcomes: Sequence[Outcome]) -> Iterator[str]:
     keys = list(outcomes[0][0].variant.settings)
     rows = [["scenario", *keys, *HEADINGS], *(_row(*outcome) for outcome in outcomes)]
@@ -92,11 +95,22 @@ def _row(trial: Trial, result: Result) -> list[str]:
         *trial.variant.settings.values(),
         percent(result["availability"]),
         f"{sum(result['starts'].values()):,}",
-        "-" if result["warm_share"] is None else f"{result['warm_share']:.0%}",
+        "-" if result["warm_share"] is None else whole_percent(result["warm_share"]),
         size(result["bytes_restored"]),
         *("-" if seconds is None else roughly(seconds) for seconds in times),
         f"{result['rm_asks']:,}",
     ]
+
+
+def _all_warnings(outcomes: Sequence[Outcome]) -> Iterator[str]:
+    """Each once for a variant, with the scenarios that it holds for."""
+    scenarios: dict[tuple[str, str], list[str]] = {}
+    for trial, result in outcomes:
+        for warning in _warnings(result):
+            key = label(trial.variant.settings), warning
+            scenarios.setdefault(key, []).append(trial.scenario.name)
+    for (settings, warning), names in scenarios.items():
+        yield f"{', '.join(names)} {settings}".strip() + f": {warning}"
 
 
 def _warnings(result: Result) -> Iterator[str]:

@@ -27,7 +27,9 @@ class Run:
         self._spec, self._scenario = spec, scenario
         self._clock = clock = Clock()
         self._bad_releases = 0
-        self._core = Core(spec, Journal("id", 1, 0), "/state", {}, Random(f"core {seed}").uniform)
+        in_container = spec.cluster.type == "yarn" and not spec.cluster.state_root
+        root = ".state" if in_container else "/state"
+        self._core = Core(spec, Journal("id", 1, 0), root, {}, Random(f"core {seed}").uniform)
         names = [f"{name}-{n}" for name, group in spec.groups.items() for n in range(group.count)]
         origin = SETTLING + model.startup + spec.liveness.timeout
         self._tally = Tally(names, origin, scenario.length)

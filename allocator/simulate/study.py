@@ -1,6 +1,7 @@
 """Every variant of a job against every scenario."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -35,7 +36,9 @@ def plan(
         makers.append(partial(trace.scenario, file.name, faults))
     trials = []
     for make in makers:
-        made = {each: make(each, seed=seed) for each in dict.fromkeys(models)}
+        made = {
+            it: replace(make(it, seed=seed), aftermath=it.aftermath) for it in dict.fromkeys(models)
+        }
         trials += [Trial(it, own, made[own]) for it, own in zip(variants, models, strict=True)]
     return trials
 
@@ -55,7 +58,8 @@ def play(
 
 
 def by_scenario(outcomes: Sequence[Outcome]) -> list[list[Outcome]]:
-    groups: dict[str, list[Outcome]] = {}
+    """Those that can share a time axis. On another cluster, a scenario has other faults."""
+    groups: dict[Scenario, list[Outcome]] = {}
     for outcome in outcomes:
-        groups.setdefault(outcome[0].scenario.name, []).append(outcome)
+        groups.setdefault(outcome[0].scenario, []).append(outcome)
     return list(groups.values())

@@ -67,7 +67,7 @@ class Tally:
             self.enter(processor, "processing", self.origin + self.length)
         outages, starts = sorted(self._outages), self.starts.total()
         return {
-            "availability": 1 - sum(outages) / (self.length * len(self._phases)),
+            "availability": max(0, 1 - sum(outages) / (self.length * len(self._phases))),
             "downtime_seconds": round(sum(outages), 3),
             "starts": {warmth.value: self.starts[warmth] for warmth in Warmth},
             "warm_share": self.starts[Warmth.WARM] / starts if starts else None,

@@ -10,6 +10,7 @@ from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from datetime import UTC, datetime
+from itertools import chain, islice
 from pathlib import Path
 from random import Random
 
@@ -23,7 +24,8 @@ MAX_SIZE = 32 * 2**20
 MAX_FAULTS = 1_000_000  # one on every host counts for each
 DAY = 86_400
 MAX_SPAN = 3650 * DAY
-UNIX_TIME, UNIX_MILLISECONDS = 1e9, 1e12  # a number from here on is taken for that
+# A time too late to count from the start is taken for Unix time, which serves from 1980 on.
+UNIX_TIME, UNIX_MILLISECONDS = MAX_SPAN, 1000 * MAX_SPAN
 
 Row = tuple[str, dict[str, str]]  # where it is in the file, and its filled fields
 
@@ -32,10 +34,10 @@ def read(path: Path) -> list[Fault]:
     """In order of time."""
     try:
         text = _text(path)
-        rows = list(_json_rows(text) if text.lstrip()[:1] in ("[", "{") else _csv_rows(text))
-        if not rows:
+        rows = _json_rows(text) if text.lstrip()[:1] in ("[", "{") else _csv_rows(text)
+        if (top := next(rows, None)) is None:
             raise ValueError("has no faults")
-        paired = "event_type" in rows[0][1]
+        paired, rows = "event_type" in top[1], chain([top], rows)
         faults = sorted(_paired(rows) if paired else map(_fault, rows), key=lambda it: it.at)
         if (first := faults[0].at) >= UNIX_TIME:
             faults = [replace(fault, at=fault.at - first) for fault in faults]
@@ -64,6 +66,8 @@ def scenario(name: str, faults: list[Fault], model: Model, seed: int) -> Scenari
     Random(f"trace {seed}").shuffle(free)
     hosts = {host: host if host in own else free.pop() for host in named}
     summary = f"{len(faults):,} fault{'s' * (len(faults) > 1)}"
+    if endless := sum(it.duration == math.inf for it in faults):  # or a column's name is mistyped
+        summary += f", {endless:,} with no end"
     return Scenario(name, summary, tuple(replace(it, host=hosts[it.host]) for it in faults))
 
 
@@ -80,6 +84,11 @@ def _text(path: Path) -> str:
     return content.decode("utf-8-sig", errors="backslashreplace")
 
 
+def _limit_rows(rows: Iterable[object]) -> None:
+    if any(True for _ in islice(rows, MAX_FAULTS, None)):
+        raise ValueError(f"has more than {MAX_FAULTS:,} entries")
+
+
 def _fields(pairs: Iterable[tuple[str, object]]) -> dict[str, str]:
     texts = ((key.strip().lower(), str(value).strip()) for key, value in pairs if value is not None)
     return {key: text for key, text in texts if text}
@@ -87,11 +96,8 @@ def _fields(pairs: Iterable[tuple[str, object]]) -> dict[str, str]:
 
 def _json_rows(text: str) -> Iterator[Row]:
     """A list, an object that holds the list, or an object on each line."""
-    values, at, decoder, space = [], 0, json.JSONDecoder(), re.compile(r"\s*")
     try:
-        while (gap := space.match(text, at)) and gap.end() < len(text):
-            value, at = decoder.raw_decode(text, gap.end())
-            values.append(value)
+        values = list(islice(_json_values(text), MAX_FAULTS + 1))
     except json.JSONDecodeError as error:
         raise ValueError(f"is not valid JSON: {error}") from None
     except RecursionError:
@@ -99,15 +105,24 @@ def _json_rows(text: str) -> Iterator[Row]:
     if len(values) == 1:
         whole = values[0].get("faults", values) if isinstance(values[0], dict) else values[0]
         values = whole if isinstance(whole, list) else [whole]
+    _limit_rows(values)
     for number, value in enumerate(values, start=1):
         if not isinstance(value, dict):
             raise ValueError(f"entry {number} is not an object, with a time and a host")
         yield f"entry {number}", _fields(value.items())
 
 
+def _json_values(text: str) -> Iterator[object]:
+    at, decoder, filled = 0, json.JSONDecoder(), re.compile(r"\S")
+    while start := filled.search(text, at):
+        value, at = decoder.raw_decode(text, start.start())
+        yield value
+
+
 def _csv_rows(text: str) -> Iterator[Row]:
     lines = ["\n" if it.startswith(("#", "sep=")) else it for it in io.StringIO(text, newline=None)]
     delimiter = max(",;\t", key=next(filter(str.strip, lines), "").count)
+    _limit_rows(islice((it for it in lines if it.strip()), 1, None))
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
     filled = (cells for cells in reader if any(map(str.strip, cells)))
     header = next(filled, None)
@@ -136,11 +151,13 @@ def _fault(row: Row) -> Fault:
     return Fault(at, EVERY_HOST if kind is Kind.RELEASE else _field(row, "host"), kind, duration)
 
 
-def _paired(rows: list[Row]) -> Iterator[Fault]:
+def _paired(rows: Iterable[Row]) -> Iterator[Fault]:
     """The InfiniteHBD trace's format: an event for a fault's start and one for its end, in days."""
     began: defaultdict[str, deque[float]] = defaultdict(deque)
-    for at, row in sorted(((_number(it, "event_time") * DAY, it) for it in rows), key=_first):
-        host, what = _field(row, "node_id"), _field(row, "event_type")
+    events = [(_number(it, "event_time") * DAY, _field(it, "event_type"), it) for it in rows]
+    # At the same time, a start comes before an end.
+    for at, what, row in sorted(events, key=lambda it: (it[0], it[1] != "fault_start")):
+        host = _field(row, "node_id")
         if what == "fault_start":
             began[host].append(at)
         elif what != "fault_end":
@@ -152,10 +169,6 @@ def _paired(rows: list[Row]) -> Iterator[Fault]:
             raise ValueError(f"{row[0]} ends a fault of {show(host)} that has not begun")
     for host, starts in began.items():
         yield from (Fault(start, host, Kind.DOWN, math.inf) for start in starts)
-
-
-def _first(pair: tuple[float, Row]) -> float:
-    return pair[0]
 
 
 def _field(row: Row, name: str) -> str:

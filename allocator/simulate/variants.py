@@ -40,14 +40,13 @@ def load(path: Path, options: Sequence[str]) -> list[Variant]:
         choices[key] = list(dict.fromkeys([*choices.get(key, []), *values]))
     if (count := math.prod(map(len, choices.values()))) > MAX_VARIANTS:
         raise SimulationError(f"--set makes {count:,} combinations; use at most {MAX_VARIANTS}")
+    for key in (key for key, values in choices.items() if values == [UNSET]):
+        _check_key(data, key, f"{path} with {key}={UNSET}")
     variants = []
     for combination in product(*choices.values()):
-        settings, changed = dict(zip(choices, combination, strict=True)), copy.deepcopy(data)
-        for key, text in settings.items():
-            for place in _places(data, key):
-                _put(changed, place, text)
+        settings = dict(zip(choices, combination, strict=True))
         where = f"{path} with {label(settings)}" if settings else str(path)
-        spec = _validate(changed, where)
+        spec = _validate(_changed(data, settings), where)
         if not any(group.count for group in spec.groups.values()):
             raise SimulationError(f"{where} has no processors to simulate; raise a count")
         variants.append(Variant(settings, spec))
@@ -68,6 +67,23 @@ def _parse(option: str) -> tuple[str, list[str]]:
     return key.strip(), values
 
 
+def _check_key(data: dict[str, Any], key: str, where: str) -> None:
+    """A mistyped key shows only when it has a value."""
+    try:
+        JobSpec.model_validate(_changed(data, {key: "0"}))
+    except ValidationError as failure:
+        if any(error["type"] == "extra_forbidden" for error in failure.errors()):
+            raise report(where, explain(failure)) from None
+
+
+def _changed(data: dict[str, Any], settings: dict[str, str]) -> dict[str, Any]:
+    changed = copy.deepcopy(data)
+    for key, text in settings.items():
+        for place in _places(data, key):
+            _put(changed, place, text)
+    return changed
+
+
 def _places(data: dict[str, Any], key: str) -> list[list[str]]:
     """A group's key, given alone, is set in every group."""
     parts = key.split(".")
@@ -84,7 +100,8 @@ def _places(data: dict[str, Any], key: str) -> list[list[str]]:
 
 def _put(table: dict[str, Any], place: list[str], text: str) -> None:
     for name in place[:-1]:
-        table = table.setdefault(name, {})
+        # Even an empty table has a meaning, as [gang] has.
+        table = table.get(name, {}) if text == UNSET else table.setdefault(name, {})
         if not isinstance(table, dict):
             raise SimulationError(f"--set {'.'.join(place)}: {name} is not a table")
     if text == UNSET:

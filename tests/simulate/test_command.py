@@ -4,6 +4,7 @@ import re
 import shlex
 import subprocess
 import sys
+from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
@@ -11,7 +12,7 @@ from click.testing import CliRunner
 
 from allocator.cli import simulate as command
 from allocator.cli.main import main
-from allocator.simulate import scenarios
+from allocator.simulate import report, scenarios, variants
 
 JOB = """
 name = "orders"
@@ -63,16 +64,51 @@ def test_settings_combine_on_one_cluster():
     assert runs[0]["availability"] < runs[3]["availability"]
 
 
+def test_unsetting_a_key_does_not_make_its_table():
+    [variant] = variants.load(Path("job.toml"), ["gang.style=unset", "ready.timeout=unset"])
+    assert variant.spec == variants.load(Path("job.toml"), [])[0].spec
+
+
+def test_a_run_outlasts_a_slow_restore():
+    [run] = json.loads(simulate("--scenario rack-loss --state-size 500GiB --json"))["runs"]
+    assert not run["unrecovered"]
+    assert run["recovery_seconds"]["max"] == pytest.approx(500 * 1024 / 40 + 65, abs=10)
+
+
+def test_runs_of_different_lengths_have_their_own_time_axes(tmp_path):
+    job = tmp_path / "job.toml"
+    job.write_text(re.sub("cluster = .*", "", JOB))
+    output = simulate("--scenario rolling-reboot --set cluster.hosts=3,12 --set standbys=0,1")
+    assert re.findall(r"not processing +(1h|2h)", output) == ["1h", "2h"]
+
+
+def test_a_job_with_no_room_is_told_so_once():
+    output = simulate("--host-memory 512MiB")
+    assert (output.count("6 found no room"), output.count(" 0.00%")) == (1, 5)
+
+
+def test_a_warm_share_is_not_rounded_to_all_or_none():
+    assert list(map(report.whole_percent, (0, 0.001, 0.999, 1))) == ["0%", "1%", "99%", "100%"]
+
+
 def test_a_traces_name_stays_text(tmp_path):
     (tmp_path / "<b>&\x1b.csv").write_text("time,host,duration\n1m,host-1,1h")
     assert "\x1b" not in simulate("--trace '<b>&\x1b.csv' --svg out.svg")
     assert "<b>&.csv: 1 fault" in ElementTree.parse("out.svg").getroot().itertext()
 
 
+def test_a_long_label_is_wrapped_in_the_picture():
+    settings = [f"env.SETTING_NUMBER_{n}=value" for n in range(4)]
+    simulate("--scenario rack-loss --svg out.svg --set " + " --set ".join(settings))
+    texts = list(ElementTree.parse("out.svg").getroot().itertext())
+    assert {" ".join(settings[:2]), " ".join(settings[2:])} <= set(texts)
+
+
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
         ("--set affinity.wiat=1s", "did you mean wait?"),
+        ("--set affinity.wiat=unset", "did you mean wait?"),
         ("--set affinity.wait=1s,5", "affinity.wait: 5 needs a unit"),
         ("--set backoff.max=1ms", "is below backoff.initial"),
         ("--set affinity.wait=1s,", "needs a key and values"),

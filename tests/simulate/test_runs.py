@@ -62,6 +62,22 @@ def test_stale_state_lacks_what_was_written_since():
     assert result["bytes_restored"] / MIB == about(1000 + 200)
 
 
+@pytest.mark.parametrize(("root", "restored"), [({"state_root": "/data"}, 0), ({}, STATE)])
+def test_on_yarn_with_no_state_root_the_state_goes_with_its_container(root, restored):
+    settings = {"cluster": {"type": "yarn", **root}, "affinity": {"enabled": False}}
+    faults = (10, "host-1", Kind.CRASH, 0), (60, "host-1", Kind.SHUTDOWN, 60)
+    result = play(*faults, model={"hosts": 1}, **settings)
+    assert (result["starts"]["cold"], result["bytes_restored"]) == (bool(restored), restored)
+
+
+def test_percentiles_are_by_nearest_rank():
+    faults = [(1000 * n, "host-1", Kind.SHUTDOWN, 10 * n) for n in range(1, 21)]
+    result = play(*faults, affinity={"wait": "forever"})
+    expected = {"p50": 100, "p95": 190, "p99": 200, "max": 200}
+    assert result["recovery_seconds"] == {k: about(v + STARTUP) for k, v in expected.items()}
+    assert (result["rm_asks"], result["starts"]["warm"]) == (20, 20)
+
+
 def test_an_interrupted_restore_resumes():
     result = play((10, "host-1", Kind.SHUTDOWN, 60), (60, "host-2", Kind.CRASH, 0))
     assert (result["outages"], result["bytes_restored"]) == (1, pytest.approx(STATE))

@@ -37,11 +37,12 @@ def read(tmp_path):
         "time,host,fault,end\n2026-03-01 10:00,a,down,2026-03-01T10:01:30Z\n"
         "2026-03-01T12:00:00+01:00,b,shutdown,2026-03-01 11:05:00 UTC",
         "time,host,fault,duration\n1772359200,a,down,90\n1772362800000,b,shutdown,300",
+        "time,host,fault,duration\n1996-03-01 10:00,a,down,90\n1996-03-01 11:00,b,shutdown,300",
         json.dumps(ROWS, indent=2),
         json.dumps({"faults": ROWS}),
         "\n".join(map(json.dumps, ROWS)) + "\n",
     ],
-    ids=range(11),
+    ids=range(12),
 )
 def test_a_trace_is_read_however_it_was_saved(read, content):
     assert read(content) == TWO
@@ -54,7 +55,7 @@ def test_with_no_duration_a_crash_is_single_and_anything_else_lasts(read):
 
 def test_starts_and_ends_in_days_are_paired(read):
     events = [("a", 1, "start"), ("a", 1.5, "start"), ("a", 2, "end"), ("a", 3, "end")]
-    events += [("b", 4, "start"), ("b", 4, "end"), ("b", 5, "start")]
+    events += [("b", 4, "end"), ("b", 4, "start"), ("b", 5, "start")]
     rows = [{"node_id": n, "event_time": t, "event_type": f"fault_{e}"} for n, t, e in events]
     days = [(it.host, it.at / 86_400, it.duration / 86_400) for it in read(json.dumps(rows))]
     assert days == [("a", 1, 1), ("a", 1.5, 1.5), ("b", 4, 0), ("b", 5, math.inf)]
@@ -87,6 +88,19 @@ def test_starts_and_ends_in_days_are_paired(read):
 def test_a_bad_trace_is_refused_with_its_cause(read, content, cause):
     with pytest.raises(SimulationError, match=cause):
         read(content)
+
+
+@pytest.mark.parametrize("content", ["time\n?\n\n?\n?", "[1, 1, 1]", "{}\n{}\n{}\n?"])
+def test_too_many_entries_are_refused_before_any_is_looked_at(read, content, monkeypatch):
+    monkeypatch.setattr(trace, "MAX_FAULTS", 2)
+    assert read(CSV) == read(json.dumps(ROWS)) == TWO
+    with pytest.raises(SimulationError, match="more than 2 entries"):
+        read(content)
+
+
+def test_a_mistyped_duration_shows_in_the_summary(read):
+    faults = read(CSV.replace("duration", "length"))
+    assert trace.scenario("", faults, Model(3), 1).summary == "2 faults, 2 with no end"
 
 
 def test_the_models_names_stand_and_others_get_a_host_each():
