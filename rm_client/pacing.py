@@ -10,8 +10,8 @@ T = TypeVar("T")
 Work = Callable[[], object]
 
 # Of a turn, for one queue. In CPU seconds, or a starved master would read hardly one link a turn.
-SHARE = 0.008
-SLICE = 500  # items that take some microseconds each
+SHARE = 0.005
+SLICE = 250  # items that take some microseconds each
 
 
 class Pacer:

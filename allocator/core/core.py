@@ -75,7 +75,7 @@ PAUSE, CATCH_UP = 2.0, 3.0
 ON_TIMER: dict[Timer, Callable[[Job, Any], None]] = {
     Timer.GANG: gang.expire,
     Timer.QUOTA: quota.retry,
-    Timer.SAVED: starts.saved,
+    Timer.BACKLOG: Job.work_off,
     Timer.DOUBT: starts.end_doubt,
     Timer.BACKOFF: recovery.retry,
     Timer.SEARCH: placement.look_further,
@@ -137,7 +137,7 @@ class Core:
     def handle(self, event: Event, now: float) -> list[Command]:
         """Events may come late or twice. `now` never goes back, and is close to Unix time."""
         job = self.job
-        job.now, job.commands = now, []
+        job.now, job.commands, job.steps_left = now, [], AT_A_TIME
         if (first := job.timers.first()) and (late := now - max(first[1], job.awake_at)) > PAUSE:
             _wake(job, late)
         _dispatch(job, event)

@@ -27,15 +27,17 @@ def scale(job: Job, group: Group, count: int) -> None:
     job.hold_for_journal(group)
     grow(job, group, count)
     doubt(job, group)
+    alive = []
     for processor in group.everyone():
-        container = processor.container
-        if container and container.epoch and not group.spec.elastic:
-            phase_out(job, processor, container)
-            if processor.revision is not group.target and not group.halted:
-                recovery.upgrade(job, processor)  # it is going down anyway
-        if processor.index >= count:
+        if (container := processor.container) and container.epoch:
+            alive.append(processor)
+            if not group.spec.elastic:
+                group.outgoing[container] = None
+        elif processor.index >= count:
             recovery.dismiss(job, processor, group.spec.stop_grace)
-        job.unmatched[processor] = None
+        if processor.standbys:
+            job.unmatched[processor] = None
+    job.sweep(_follow_count, alive)
     # A new count deals the work out anew, so even a finished processor has some to do.
     idle = (None,) if group.spec.elastic else (None, State.SUCCEEDED)
     added = [processor for processor in group.processors[:count] if processor.state in idle]
@@ -44,6 +46,16 @@ def scale(job: Job, group: Group, count: int) -> None:
             processor.rollout = group.rollouts
             revisions.begin_turn(job, processor)
     place(job, added)
+
+
+def _follow_count(job: Job, processor: Processor) -> None:
+    group = processor.group
+    if (container := processor.container) and container in group.outgoing:
+        phase_out(job, processor, container)
+        if processor.revision is not group.target and not group.halted:
+            recovery.upgrade(job, processor)  # it is going down anyway
+    if processor.index >= group.count:
+        recovery.dismiss(job, processor, group.spec.stop_grace)
 
 
 def phase_out(job: Job, processor: Processor, container: Container) -> None:
@@ -77,5 +89,4 @@ def place(job: Job, processors: list[Processor]) -> None:
         home = placement.wanted_home(job, processor)
         return not (home and home.usable), -processor.size.memory
 
-    for processor in sorted(filter(job.wants, processors), key=turn):
-        placement.begin_search(job, processor)
+    placement.begin_searches(job, sorted(filter(job.wants, processors), key=turn))

@@ -3,8 +3,9 @@
 import math
 import re
 from collections import Counter, deque
+from collections.abc import Callable, Iterable
 from enum import IntEnum, auto
-from typing import Any
+from typing import Any, TypeVar
 
 from allocator.core.backoff import Uniform
 from allocator.core.commands import Command, Level, Note
@@ -15,10 +16,12 @@ from allocator.core.states import JobState, Role, State
 from allocator.spec.models import JobSpec
 from rm_client.records import Ask, Resource, Size, record
 
+T = TypeVar("T")
 # Whatever has a journal entry. None is the run; an entry stands for a processor of a removed group.
 Subject = Processor | Host | ProcessorEntry | None
 
-AT_A_TIME = 200  # timers or held starts for one event, so that none keeps the loop for long
+AT_A_TIME = 200  # timers, or steps of a sweep, for one event, so that none keeps the loop for long
+MOMENT = 0.001  # late enough to be the next Tick's
 ENDED = (State.SUCCEEDED, State.FAILED)
 _NAME = re.compile(r"(.+)-(0|[1-9][0-9]{0,8})(?:\.standby([1-9]))?")
 
@@ -28,7 +31,7 @@ class Timer(IntEnum):  # which hashes quickly
     GANG = auto()
     QUOTA = auto()
     DOUBT = auto()
-    SAVED = auto()
+    BACKLOG = auto()
     # Of a processor
     BACKOFF = auto()
     SEARCH = auto()
@@ -72,6 +75,8 @@ class Job:
         self.began: float | None = None
         self.commands: list[Command] = []
         self.timers: Heap[tuple[Timer, Any], float] = Heap()
+        self.steps_left = 0  # for this event
+        self.backlog: deque[tuple[Callable[[Job, Any], None], Any]] = deque()
 
         self.state = JobState.PENDING
         self.verdict: Verdict | None = None  # the first one stands
@@ -167,6 +172,28 @@ class Job:
     def await_save(self, container: Container) -> None:
         self.touch(container.processor, urgent=True)
         self.saving.append((self.last_save + 1, container))
+
+    def sweep(self, step: Callable[["Job", T], None], subjects: Iterable[T]) -> None:
+        """Take a step for each, in order. Of a crowd, most are left to the next few Ticks.
+
+        Other events come in between, so a step has to see for itself whether it is still due.
+        """
+        for subject in subjects:
+            if self.steps_left and not self.backlog:
+                self.steps_left -= 1
+                step(self, subject)
+                continue
+            if not self.backlog:
+                self.set_timer(Timer.BACKLOG, None, self.now + MOMENT)
+            self.backlog.append((step, subject))
+
+    def work_off(self, _: None) -> None:
+        while self.backlog and self.steps_left:
+            self.steps_left -= 1
+            step, subject = self.backlog.popleft()
+            step(self, subject)
+        if self.backlog:
+            self.set_timer(Timer.BACKLOG, None, self.now + MOMENT)
 
     def emit(self, command: Command) -> None:
         self.commands.append(command)

@@ -1,6 +1,7 @@
 """The job's states, as one table. Run this module to print it as a Mermaid diagram."""
 
 from collections.abc import Callable
+from functools import partial
 
 from allocator.core import completion, containers, gang, quota, recovery, visits
 from allocator.core.commands import Level
@@ -30,7 +31,11 @@ def _granted(job: Job) -> bool:
 
 
 def _drained(outcome: JobState) -> Callable[[Job], bool]:
-    return lambda job: not job.containers and bool(job.verdict and job.verdict.state is outcome)
+    def holds(job: Job) -> bool:
+        gone = not job.containers and not job.backlog
+        return gone and job.verdict is not None and job.verdict.state is outcome
+
+    return holds
 
 
 def _reserve(job: Job) -> None:
@@ -109,8 +114,8 @@ def _dismiss_all(job: Job, force: bool) -> None:
     for host in list(job.visits):
         visits.end(job, host)
     for group in job.groups.values():
-        for processor in group.everyone():
-            recovery.dismiss(job, processor, 0 if force else group.spec.stop_grace)
+        grace = 0 if force else group.spec.stop_grace
+        job.sweep(partial(recovery.dismiss, grace=grace), group.everyone())
 
 
 def diagram() -> str:

@@ -64,7 +64,8 @@ class Host:
         return self.drained or self.state is HostState.DRAINING
 
     def has_room(self, size: Size) -> bool:
-        return (self.claimed + size).fits(self.room)
+        used, room = self.claimed, self.room
+        return used.memory + size.memory <= room.memory and used.cores + size.cores <= room.cores
 
 
 @dataclass(slots=True, eq=False)
@@ -157,7 +158,7 @@ class Search:
     down_until: float | None = None  # and on one that is down
     resume: Stage | None = None  # where it looks again, after a rest with no ask
     refused: tuple[Host, ...] = ()  # seemed to have room, but gave none
-    why: str = ""
+    why: str = "is about to ask"
 
 
 @dataclass(slots=True)

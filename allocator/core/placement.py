@@ -25,11 +25,21 @@ def wanted_home(job: Job, processor: Processor) -> Host | None:
 
 
 def begin_search(job: Job, processor: Processor) -> None:
+    _look(job, processor, _open_search(job, processor))
+
+
+def begin_searches(job: Job, processors: list[Processor]) -> None:
+    for processor in processors:
+        _open_search(job, processor).resume = Stage.HOME
+    job.sweep(_resume, processors)
+
+
+def _open_search(job: Job, processor: Processor) -> Search:
     job.set_state(processor, State.WAITING)
     processor.search = Search(job.now)
     if processor.home:
         processor.home.awaited_by[processor] = None
-    _look(job, processor, processor.search)
+    return processor.search
 
 
 def search_afresh(job: Job, processor: Processor) -> None:
@@ -38,9 +48,14 @@ def search_afresh(job: Job, processor: Processor) -> None:
 
 
 def wake(job: Job, sleepers: dict[Processor, None]) -> None:
-    for processor in list(sleepers):
-        if processor in sleepers:
-            look_again(job, processor)
+    woken = list(sleepers)
+    sleepers.clear()
+    job.sweep(_resume, woken)
+
+
+def _resume(job: Job, processor: Processor) -> None:
+    if processor.search and processor.search.resume is not None:
+        look_again(job, processor)
 
 
 def look_again(job: Job, processor: Processor) -> None:

@@ -229,6 +229,12 @@ def _adopt(job: Job, processor: Processor, held: Held) -> Container:
     spread.claim(job, processor, container.host)
     keepers.heard(job, container)  # the last master may have, a moment ago
     job.set_state(processor, State.ADOPTING)
-    job.explain(processor, f"calling its keeper on {held.host}", Level.DEBUG)
-    job.emit(Summon(container.id, held.address))
+    job.sweep(_summon, [container])
     return container
+
+
+def _summon(job: Job, container: Container) -> None:
+    if container.processor and container.address and not container.linked:
+        host = container.host.name
+        job.explain(container.processor, f"calling its keeper on {host}", Level.DEBUG)
+        job.emit(Summon(container.id, container.address))

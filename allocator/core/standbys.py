@@ -26,14 +26,17 @@ def review(job: Job) -> None:
     """After every event."""
     while job.unmatched:
         unmatched, job.unmatched = job.unmatched, {}
-        for active in unmatched:
-            for standby in active.standbys:
-                if not job.wants(standby):
-                    recovery.dismiss(job, standby, active.group.spec.stop_grace)
-                elif standby.state is None:
-                    placement.begin_search(job, standby)
+        job.sweep(_match, unmatched)
     if job.parked and searches.actives_placed(job):
         placement.wake(job, job.parked)
+
+
+def _match(job: Job, active: Processor) -> None:
+    for standby in active.standbys:
+        if not job.wants(standby):
+            recovery.dismiss(job, standby, active.group.spec.stop_grace)
+        elif standby.state is None:
+            placement.begin_search(job, standby)
 
 
 def starved(job: Job, processor: Processor) -> None:

@@ -1,16 +1,12 @@
 """Starting a processor in an open folder, and all that can hold a start back."""
 
-from itertools import count
-
 from allocator.core import containers, folders
 from allocator.core.commands import CountStart, Level
-from allocator.core.job import AT_A_TIME, Job, Timer
+from allocator.core.job import Job, Timer
 from allocator.core.parts import Container, Group, Processor
 from allocator.core.states import JobState, Warmth
 from allocator.spec.units import format_duration
 from rm_client.records import Stamp, Start
-
-MOMENT = 0.001  # late enough to be the next Tick's
 
 
 def start_when_able(job: Job, container: Container) -> None:
@@ -43,18 +39,18 @@ def _hold(job: Job, processor: Processor, container: Container, why: str) -> Non
     job.explain(processor, why, Level.INFO if processor.unsure else Level.DEBUG)
 
 
-def saved(job: Job, _: None = None) -> None:
-    for done in count():
-        if not job.saving or job.saving[0][0] > job.saved:
-            return
-        if done == AT_A_TIME:
-            job.set_timer(Timer.SAVED, None, job.now + MOMENT)
-            return
-        container = job.saving.popleft()[1]
-        if container.processor:
-            start_when_able(job, container)
-        elif container.id in job.containers:
-            containers.discard(job, container)
+def saved(job: Job) -> None:
+    due = []
+    while job.saving and job.saving[0][0] <= job.saved:
+        due.append(job.saving.popleft()[1])
+    job.sweep(_go_on, due)
+
+
+def _go_on(job: Job, container: Container) -> None:
+    if container.processor:
+        start_when_able(job, container)
+    elif container.id in job.containers:
+        containers.discard(job, container)
 
 
 def assure(job: Job, processor: Processor) -> None:
@@ -93,8 +89,7 @@ def start_all_held(job: Job) -> None:
 
 def start_held(job: Job, group: Group) -> None:
     held, group.held = group.held, {}
-    for container in held:
-        start_when_able(job, container)
+    job.sweep(start_when_able, held)
 
 
 def _start(job: Job, processor: Processor, container: Container) -> None:

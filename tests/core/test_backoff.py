@@ -3,10 +3,8 @@ from itertools import pairwise
 import pytest
 
 from allocator.core.commands import CountFailure, CountRecovery, Exclude, Note, Release
-from allocator.core.events import Saved
-from allocator.core.job import AT_A_TIME
 from allocator.core.states import Cause, JobState, State
-from rm_client.records import Ending, Start
+from rm_client.records import Ending
 from tests.core.world import World
 
 STEADY = {"jitter": 0, "move_after": "1000d"}
@@ -183,22 +181,3 @@ def test_a_keepers_last_report_counts_though_the_rm_reports_its_exit_first():
     world.end_container("c1-1", Ending.EXITED, 1)
     world.deliver("rm")
     assert world.run().job.state is JobState.SUCCEEDED
-
-
-def test_no_event_takes_on_a_whole_crowd():
-    world = World(count=500, slots=500, backoff={"jitter": 0, "in_place": 5})
-    world.held = {"journal"}
-    saves = world.run().channels.pop("journal")
-    for save in saves:
-        world.write(save)
-    world.held = set()
-    world.handle(Saved(saves[-1].serial))
-    assert len(world.sent(Start)) == AT_A_TIME
-    assert len(world.run(0.1).runs) == 500
-    for _ in range(2):
-        for keeper in world.keepers.values():
-            world.exit(keeper, 1)
-        world.settle()
-    world.advance(world.now + 1)
-    assert world.job.states[State.BACKING_OFF] == 500 - AT_A_TIME
-    world.run(0.1).assert_whole()

@@ -7,7 +7,7 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
 
-from allocator.core import containers, health, recovery, resume
+from allocator.core import containers, core, health, recovery, resume
 from allocator.core.job import Job
 from tests.core import chaos
 
@@ -42,6 +42,12 @@ TestAnything.settings = settings(
 
 @pytest.mark.parametrize("seed", [*range(150), 163, 169])
 def test_long_stories_end_well(seed):
+    assert chaos.story(seed).job.state.final
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_anything_may_come_between_the_steps_of_a_sweep(monkeypatch, seed):
+    monkeypatch.setattr(core, "AT_A_TIME", 1 + seed % 3)
     assert chaos.story(seed).job.state.final
 
 
