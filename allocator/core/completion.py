@@ -11,12 +11,15 @@ def review(job: Job) -> None:
     if job.verdict or not job.count:
         return
     succeeded, target = job.states[State.SUCCEEDED], job.spec.completion.min_success
-    tally = f"{succeeded} of {job.count} processors finished"
     if target and succeeded >= target:
-        job.decide(JobState.SUCCEEDED, f"{tally}, which meets min_success")
+        job.decide(JobState.SUCCEEDED, f"{_tally(job)}, which meets min_success")
     elif succeeded + job.states[State.FAILED] == job.count:
         reconsider(job)
-        job.decide(JobState.SUCCEEDED, tally)
+        job.decide(JobState.SUCCEEDED, _tally(job))
+
+
+def _tally(job: Job) -> str:
+    return f"{job.states[State.SUCCEEDED]} of {job.count} processors finished"
 
 
 def reconsider(job: Job) -> None:

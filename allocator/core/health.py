@@ -110,13 +110,16 @@ def starved(job: Job, processor: Processor) -> None:
     """A processor has nowhere to go: a doubtful host is better than none."""
     search = processor.search
     assert search
+    homebound = search.stage is Stage.HOME
+    if homebound and processor.home and processor.home.state is HostState.DOWN:
+        return  # nothing helps until the RM has it back, and then the search looks again
     waited = job.now - search.began
     job.set_timer(Timer.STARVED, processor, job.now + min(max(waited, placement.STARVED_AFTER), 60))
     if job.quota.refusal and search.ask:
         return  # no host would help
     if job.now - job.last_lift < searches.PATIENCE:
         return  # the last host that was let back may be enough
-    if host := _host_to_lift(job, processor, homebound=search.stage is Stage.HOME):
+    if host := _host_to_lift(job, processor, homebound):
         job.last_lift = job.now
         answered(job, host)
         include(job, host, f"{processor.name} cannot be placed without it")

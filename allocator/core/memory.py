@@ -3,7 +3,7 @@
 from math import inf
 
 from allocator.core.commands import Save
-from allocator.core.job import Job, Subject
+from allocator.core.job import ENDED, Job, Subject
 from allocator.core.journal import (
     Entry,
     Failures,
@@ -15,7 +15,7 @@ from allocator.core.journal import (
     key,
 )
 from allocator.core.parts import Processor
-from allocator.core.states import Role, State
+from allocator.core.states import Role
 
 
 def flush(job: Job) -> None:
@@ -75,7 +75,7 @@ def _processor(processor: Processor) -> ProcessorEntry:
         failures = Failures(
             processor.failures, processor.crashes, processor.retry_at, where, latest
         )
-    outcome = processor.state if processor.state in (State.SUCCEEDED, State.FAILED) else None
+    outcome = processor.state if processor.state in ENDED else None
     moving = None
     if (move := processor.move) and not move.drains:  # a drain's follows from its host's entry
         source, target = (host.name if host else None for host in (move.source, move.host))

@@ -98,13 +98,14 @@ def _only_quota_is_short(job: Job, search: Search) -> bool:
 
 
 def host_changed(job: Job, host: Host) -> None:
-    """Steer searches away from a host that cannot be used, or back to a home that can."""
+    """Steer searches away from a host that cannot be used, and tell those that wait for it."""
     if host.usable:
         spread.offer(job, host)
-    for processor in list(host.awaited_by if host.usable else host.asked_by):
+    for processor in host.asked_by | host.awaited_by:
         if (search := processor.search) is None:  # a copy has just handed it a container
             continue
-        if not host.usable or (search.stage is Stage.HOME and search.ask is None):
+        waits = search.stage is Stage.HOME and search.ask is None
+        if waits or (processor in host.asked_by and not host.usable):
             _look(job, processor, search)
 
 

@@ -2,9 +2,10 @@ import pytest
 
 from allocator.core.commands import CountFailure, Exclude, Launch, Note
 from allocator.core.events import Scale
+from allocator.core.job import Timer
 from allocator.core.states import Cause, Health
 from rm_client.records import Ending, HostChanged, HostState, Preempting
-from tests.core.world import World
+from tests.core.world import World, make_spec
 
 
 def exclusions(world):
@@ -73,6 +74,17 @@ def test_an_exclusion_is_lifted_when_the_job_cannot_otherwise_be_placed(affinity
     world.run(10, until=lambda: world.excluded)
     assert world.excluded == {"host-1"}
     world.broken = set()
+    world.run(10).assert_whole()
+    assert world.history("worker-0")[-1] == ("host-1", "warm")
+
+
+def test_a_pinned_processor_needs_no_timer_until_its_home_is_back_though_excluded():
+    spec = make_spec(2, affinity={"wait": "forever"}, hosts={"exclude_after": 1})
+    world = World(spec, hosts=2).run()
+    world.host_down("host-1")
+    assert world.run(60).excluded == {"host-1"}
+    assert world.job.timers.get((Timer.STARVED, world.processor("worker-0"))) is None
+    world.host_up("host-1")
     world.run(10).assert_whole()
     assert world.history("worker-0")[-1] == ("host-1", "warm")
 
