@@ -28,17 +28,26 @@ def begin(job: Job, group: Group, revision: Revision) -> None:
     elif halted:
         job.explain(None, f"{job.state}: the rollout of {group.name} goes on")
     group.outdated.clear()
+    backing_off = []
     # Standbys come first: a bad release then costs no active.
     for processor in sorted(group.everyone(), key=lambda each: each.active is None):
         if processor.revision is group.target:
             continue
         on_trial = revisions.on_trial(processor)
         unproved = on_trial and processor in group.changing
-        if processor.state in SERVING and not unproved:
+        if processor.state is State.BACKING_OFF:
+            backing_off.append(processor)
+        if processor.state is State.BACKING_OFF or (processor.state in SERVING and not unproved):
             group.outdated[processor] = None
             continue
         if processor.state is State.SUCCEEDED and on_trial and halted:
             job.set_state(processor, State.WAITING)  # that was the bad release's doing
+        _upgrade(job, processor)
+    job.sweep(_upgrade_if_down, backing_off)
+
+
+def _upgrade_if_down(job: Job, processor: Processor) -> None:
+    if processor in processor.group.outdated and processor.state not in SERVING:
         _upgrade(job, processor)
 
 

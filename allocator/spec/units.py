@@ -3,6 +3,7 @@
 import math
 import re
 from fractions import Fraction
+from functools import lru_cache
 
 FOREVER = "forever"
 
@@ -67,6 +68,7 @@ def parse_size(text: str) -> int:
     return math.ceil(_total(text, _BYTES, SIZE_PATTERN, advice))
 
 
+@lru_cache  # a crowd's notes repeat the same few
 def format_duration(seconds: float) -> str:
     """To the nearest millisecond: "300ms", "1.5s", "1m30s", "forever"."""
     if seconds == math.inf:
@@ -90,6 +92,7 @@ def roughly(seconds: float) -> str:
     return format_duration(max(0, round(seconds / step) * step))
 
 
+@lru_cache
 def format_size(size: int) -> str:
     """In the largest unit that parses back to the same size: "1.5GiB", "1025MiB"."""
     for unit in ("TiB", "GiB", "MiB", "KiB"):

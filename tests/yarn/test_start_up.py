@@ -45,7 +45,7 @@ def test_what_a_feature_needs_is_not_loaded_before_it_is_used(modules, unwanted)
 
 
 def test_the_keeper_loads_nothing_but_itself_and_a_few_standard_modules():
-    needed = "__future__, contextlib, ctypes, fcntl, functools, json, select, signal, socket, ssl"
+    needed = "__future__, contextlib, ctypes, fcntl, gc, json, select, signal, socket, ssl"
     keeper = f"sys.path.append({CODE!r} + '/..'); import standalone.main, standalone.keeper"
     more = loaded(keeper, "-I", "-S") - loaded(f"import {needed}", "-I", "-S")
     assert {name.partition(".")[0] for name in more} == {"standalone"}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import sys
 
@@ -17,6 +18,8 @@ def main(code: str, arguments: list[str]) -> None:
     from .settings import Settings
     from .workdir import gather_files
 
+    gc.freeze()
+    gc.enable()
     line = guard.post(code)
     status = 1
     try:
