@@ -9,6 +9,7 @@ import click
 from allocator.cli import apply, discovery, events, logs, operate, simulate, state
 from allocator.cli.options import file_or_name, job_file, json_flag, print_json, report
 from allocator.master.errors import HomingError
+from allocator.master.garbage import collect_rarely
 from allocator.spec.errors import JobFileError
 
 if TYPE_CHECKING:
@@ -35,6 +36,7 @@ def main() -> None:
 
     JOB is a job's file or its name.
     """
+    collect_rarely()
 
 
 for module in (apply, discovery, events, logs, operate, simulate, state):

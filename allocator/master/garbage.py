@@ -1,9 +1,6 @@
-"""Keeps Python's full garbage collections short.
+"""Keeps Python's garbage collector out of the way."""
 
-One that looks at all of a large job stops the master for over 100 ms, and finds next to nothing.
-So whatever survives one is left out of the next, until there is a sign that garbage has built up.
-"""
-
+import atexit
 import gc
 import sys
 import time
@@ -13,10 +10,21 @@ from contextlib import contextmanager
 OLDEST = 2  # the generation
 GROWTH = 1.5  # of memory, since everything was last looked at
 REST = 3600.0  # at least, between two such looks
+USUAL, RARE = gc.get_threshold()[0], 100_000  # new objects for each collection
+
+
+def collect_rarely() -> None:
+    """For a command. Collecting as it imports and as it exits would take a fifth of its time."""
+    gc.set_threshold(RARE)
+    atexit.register(gc.freeze)
 
 
 @contextmanager
 def short_collections() -> Iterator[None]:
+    """For a master. A look at all of a large job stops it for over 100 ms, and finds little.
+
+    So whatever survives one is left out of the next, until garbage seems to have built up.
+    """
     looked, blocks = time.monotonic(), sys.getallocatedblocks()
     thawed = False
 
@@ -34,6 +42,7 @@ def short_collections() -> Iterator[None]:
             gc.unfreeze()
 
     gc.freeze()
+    gc.set_threshold(USUAL)
     gc.callbacks.append(on_collection)
     try:
         yield
