@@ -20,6 +20,7 @@ from benchmarks.peers.trials import TRIALS
 from tests.cluster import maven
 
 RESULTS = Path(__file__).parents[2] / "docs/peers.json"
+WARM_UPS = 4  # or whoever goes first would meet the slowest JVMs
 ISOLATED = "PEERS_ISOLATED"  # the pid that has its own network
 
 
@@ -30,7 +31,7 @@ def parse() -> argparse.Namespace:
     add("--systems", nargs="+", choices=names, default=names)
     add("--rows", nargs="+", choices=TRIALS, default=list(TRIALS))
     add("--modes", nargs="+", choices=MODES, default=MODES[::-1], help=f"only the last has {once}")
-    add("--samples", type=int, metavar="N", help="of each row; by default, 1 to 8, by their cost")
+    add("--samples", type=int, metavar="N", help="of each row; by default 1 to 20, by their cost")
     add("--hadoop", default=maven.DEFAULT_VERSION, metavar="VERSION")
     add(
         "--results",
@@ -75,7 +76,9 @@ class Run:
         self._say(f"{mode}: starting the cluster")
         with self._noting(f"{mode}: the cluster"), bench(folder, self.options.hadoop, mode) as it:
             with self._noting(f"{mode}: warming the daemons"):
-                Job(it, Floor(), 24).running()
+                for _ in range(WARM_UPS):
+                    Job(it, Floor(), 24).running()
+                    it.clear()
             for name in names:
                 takers = {each for row in TRIALS[name].rows for each in ROWS[row].systems}
                 for group in TRIALS[name].groups([s for s in self.systems if s.name in takers]):

@@ -205,12 +205,12 @@ class Trial:
 
 
 TRIALS = {
-    "kills": Trial(kills, ("processor", "container"), 8, 5, together="peers"),
-    "submit-8": Trial(partial(submits, 8), ("submit-8",), 5, 4),
-    "submit-24": Trial(partial(submits, 24), ("submit-24",), 5, 1),
-    "shutdown": Trial(shutdowns, ("shutdown",), 3, 2, together="peers"),
-    "gang": Trial(gangs, ("gang",), 3, every_mode=False),
-    "promotion": Trial(promotions, ("promotion",), 6, every_mode=False),
+    "kills": Trial(kills, ("processor", "container"), 20, 8, together="peers"),
+    "submit-8": Trial(partial(submits, 8), ("submit-8",), 9, 5),
+    "submit-24": Trial(partial(submits, 24), ("submit-24",), 9, 3),
+    "shutdown": Trial(shutdowns, ("shutdown",), 7, 3, together="peers"),
+    "gang": Trial(gangs, ("gang",), 5, every_mode=False),
+    "promotion": Trial(promotions, ("promotion",), 10, every_mode=False),
     "idle": Trial(idling, ("memory", "calls", "cpu"), 1, together="all", every_mode=False),
     "silent": Trial(silences, ("silent",), 1, together="all", every_mode=False),
 }
