@@ -27,17 +27,18 @@ def scale(job: Job, group: Group, count: int) -> None:
     job.hold_for_journal(group)
     grow(job, group, count)
     doubt(job, group)
-    alive = []
+    stopping = []
     for processor in group.everyone():
         if (container := processor.container) and container.epoch:
-            alive.append(processor)
             if not group.spec.elastic:
                 group.outgoing[container] = None
+            if container in group.outgoing or processor.index >= count:
+                stopping.append(processor)
         elif processor.index >= count:
             recovery.dismiss(job, processor, group.spec.stop_grace)
         if processor.standbys:
             job.unmatched[processor] = None
-    job.sweep(_follow_count, alive)
+    job.sweep(_follow_count, stopping)
     # A new count deals the work out anew, so even a finished processor has some to do.
     idle = (None,) if group.spec.elastic else (None, State.SUCCEEDED)
     added = [processor for processor in group.processors[:count] if processor.state in idle]

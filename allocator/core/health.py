@@ -111,7 +111,8 @@ def starved(job: Job, processor: Processor) -> None:
     search = processor.search
     assert search
     homebound = search.stage is Stage.HOME
-    if homebound and processor.home and processor.home.state is HostState.DOWN:
+    home_down = homebound and processor.home and processor.home.state is HostState.DOWN
+    if home_down and processor not in processor.group.changing:  # a rollout may have to halt
         return  # nothing helps until the RM has it back, and then the search looks again
     waited = job.now - search.began
     job.set_timer(Timer.STARVED, processor, job.now + min(max(waited, placement.STARVED_AFTER), 60))

@@ -54,7 +54,7 @@ def wake(job: Job, sleepers: dict[Processor, None]) -> None:
 
 
 def _resume(job: Job, processor: Processor) -> None:
-    if processor.search and processor.search.resume is not None:
+    if processor.search and processor.search.resume is not None and not job.verdict:
         look_again(job, processor)
 
 

@@ -47,7 +47,8 @@ def begin(job: Job, group: Group, revision: Revision) -> None:
 
 
 def _upgrade_if_down(job: Job, processor: Processor) -> None:
-    if processor in processor.group.outdated and processor.state not in SERVING:
+    group = processor.group
+    if processor in group.outdated and processor.state not in SERVING and not group.halted:
         _upgrade(job, processor)
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from allocator.core import why
+from allocator.core import core, why
 from allocator.core.core import Core
 from allocator.core.events import Saved, Scale, StopJob
 from allocator.core.job import AT_A_TIME
@@ -48,6 +48,39 @@ def test_a_job_that_is_stopped_before_all_have_asked_leaves_nothing():
     assert world.run(1).job.state is JobState.STOPPED
     assert world.job.states[State.STOPPED] == CROWD
     assert not world.rm.asks
+    assert len(world.asks) == AT_A_TIME
+
+
+def test_an_elastic_group_begins_to_shrink_at_once(monkeypatch):
+    """Or it would look whole to `apply --wait`."""
+    monkeypatch.setattr(core, "AT_A_TIME", 1)
+    world = World(count=4, group={"elastic": True}).run(1)
+    world.handle(Scale("worker", 2))
+    assert world.job.states[State.STOPPING] == 1
+    world.run(1).assert_whole()
+
+
+def test_a_rollout_that_halts_leaves_the_rest_of_those_that_back_off(monkeypatch):
+    backoff = {"initial": "1m", "in_place": 5}
+    world = World(count=3, backoff=backoff).run()
+    for name in [*world.placed()] * 2:
+        world.crash(name)
+    monkeypatch.setattr(core, "AT_A_TIME", 1)
+    world.apply(count=3, backoff=backoff, group={"env": {"EXIT": "1"}}).run(100)
+    assert world.job.groups["worker"].halted
+    assert sorted(world.placed()) == ["worker-1", "worker-2"]
+
+
+@pytest.mark.parametrize(("elastic", "starts"), [(True, 0), (False, 3)])
+def test_an_exit_0_ahead_of_its_stop_does_not_end_a_job(monkeypatch, elastic, starts):
+    world = World(count=6, group={"elastic": elastic}, completion={"min_success": 1}).run()
+    monkeypatch.setattr(core, "AT_A_TIME", 1)
+    world.handle(Scale("worker", 3))
+    for name in ["worker-5"] if elastic else ["worker-2", "worker-5"]:
+        world.crash(name, 0)
+    world.run(1).assert_whole()
+    assert world.job.state is JobState.RUNNING
+    assert [run.env["HOMING_COUNT"] for run in world.runs[6:]] == ["3"] * starts
 
 
 def test_held_starts_and_timers_are_taken_some_at_a_time():

@@ -54,6 +54,16 @@ def test_the_next_waits_for_readiness_and_then_for_min_ready():
     assert [(at, name) for at, name, _ in starts(world, 2)] == [(0, "worker-0"), (60, "worker-1")]
 
 
+def test_a_rollout_halts_again_while_a_pinned_processors_home_stays_down():
+    pinned = {"affinity": {"wait": "forever"}}
+    world = World(**pinned).run()
+    world.host_down("host-1")
+    world.run(10)
+    for _ in range(2):
+        world.apply(group=NEW, **pinned).run(100)
+        assert world.job.groups["worker"].halted == "worker-0 gets no container"
+
+
 def test_never_ready_is_a_crash():
     world = World(group=CHECKED, backoff={"retries": 1})
     world.gets_ready = lambda start: False
