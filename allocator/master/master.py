@@ -21,6 +21,7 @@ from allocator.core.commands import (
     Save,
 )
 from allocator.core.events import Begin, Saved
+from allocator.core.job import MOMENT
 from allocator.core.status import TokensStatus
 from allocator.master.journal_writer import JournalWriter
 from allocator.master.shell import Shell
@@ -53,8 +54,10 @@ class Master(Shell):
         return self.site.tokens()
 
     async def saved(self) -> None:
-        """Until the journal has all that has been decided so far."""
+        """Until a request has reached every processor, and the journal has all that came of it."""
         job = self.core.job
+        while job.backlog:
+            await asyncio.sleep(MOMENT)
         serial = job.last_save
         while job.saved < serial:
             self._written.clear()

@@ -4,6 +4,7 @@ import asyncio
 import gc
 import json
 import weakref
+from contextlib import AsyncExitStack
 
 import aiohttp
 import prometheus_client
@@ -14,9 +15,15 @@ from prometheus_client.openmetrics import parser as openmetrics
 from prometheus_client.parser import text_string_to_metric_families
 
 from allocator.cli import options, table
+from allocator.core import core, job
+from allocator.core.events import Scale
+from allocator.core.states import State
 from allocator.master import answers, garbage, shell
+from allocator.master.local import local_site
+from allocator.master.master import Master
 from metrics import by_group
 from rm_client import pacing
+from tests.core.world import make_spec
 from tests.page.served import served
 
 COUNT, HOSTS = 12, 6
@@ -129,3 +136,24 @@ def test_garbage_that_is_left_out_of_collections_goes_once_memory_has_grown(monk
         assert not alive()
         assert gc.get_freeze_count()
     assert not gc.get_freeze_count()
+
+
+async def test_a_request_is_answered_only_once_it_has_reached_every_processor(
+    tmp_path, monkeypatch
+):
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path))
+    monkeypatch.setattr(core, "AT_A_TIME", 1)
+    monkeypatch.setattr(job, "MOMENT", 0.1)  # so that the journal is the quicker
+    group = {"command": ["sleep", "60"], "count": 4}
+    spec = make_spec(group=group, cluster={"dir": str(tmp_path)})
+    async with local_site(spec) as site, AsyncExitStack() as stack:
+        master = Master(spec, site, lambda note: None)
+        stack.push_async_callback(master.close)
+        await master.begin()
+        states = master.core.job.states
+        while states[State.RUNNING] < 4:
+            await master.changes_by(master.now() + 1)
+        master.handle(Scale("worker", 0))
+        assert states[State.RUNNING] == 3
+        await master.saved()
+        assert states[State.RUNNING] == 0
