@@ -21,7 +21,6 @@ from allocator.core.commands import (
     Save,
 )
 from allocator.core.events import Begin, Saved
-from allocator.core.job import MOMENT
 from allocator.core.status import TokensStatus
 from allocator.master.journal_writer import JournalWriter
 from allocator.master.shell import Shell
@@ -36,7 +35,7 @@ class Master(Shell):
     def __init__(self, spec: JobSpec, site: Site, on_note: Callable[[Note], None]) -> None:
         journal, liveness = site.journal, spec.liveness
         self._journal = JournalWriter(site.store, journal, self._on_saved, self.fail)
-        self._written = asyncio.Event()
+        self._handled = asyncio.Event()
         self.site = site
         super().__init__(spec, journal, site.state_root, site.resources, site.ports)
         self.application = site.application
@@ -56,16 +55,17 @@ class Master(Shell):
     async def saved(self) -> None:
         """Until a request has reached every processor, and the journal has all that came of it."""
         job = self.core.job
-        while job.backlog:
-            await asyncio.sleep(MOMENT)
+        await self._until(lambda: not job.backlog)
         serial = job.last_save
-        while job.saved < serial:
-            self._written.clear()
-            await self._written.wait()
+        await self._until(lambda: job.saved >= serial)
+
+    async def _until(self, holds: Callable[[], bool]) -> None:
+        while not holds():
+            self._handled.clear()
+            await self._handled.wait()
 
     def _on_saved(self, serial: int) -> None:
         self.handle(Saved(serial))
-        self._written.set()
 
     async def begin(self) -> None:
         self._link_port = await self.links.listen(self.site.ports.host)
@@ -97,6 +97,7 @@ class Master(Shell):
 
     def carry_out_all(self, commands: list[Command]) -> None:
         """One event may give thousands. Those that have to wait are as if slow on the wire."""
+        self._handled.set()
         self._commands.now([partial(self._attempt, command) for command in commands])
 
     def _attempt(self, command: Command) -> None:

@@ -16,7 +16,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from allocator.cli import options, table
 from allocator.core import core, job
-from allocator.core.events import Scale
+from allocator.core.events import Scale, StopJob
 from allocator.core.states import State
 from allocator.master import answers, garbage, shell
 from allocator.master.local import local_site
@@ -154,6 +154,9 @@ async def test_a_request_is_answered_only_once_it_has_reached_every_processor(
         while states[State.RUNNING] < 4:
             await master.changes_by(master.now() + 1)
         master.handle(Scale("worker", 0))
-        assert states[State.RUNNING] == 3
+        at_once = states[State.RUNNING]
         await master.saved()
-        assert states[State.RUNNING] == 0
+        at_the_answer = states[State.RUNNING]
+        master.handle(StopJob())
+        await master.wait()
+    assert (at_once, at_the_answer) == (3, 0)
