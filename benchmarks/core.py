@@ -142,7 +142,7 @@ def main(counts: list[int]) -> None:
     print(f"{'processors':>10}  {'scenario':<18}{'events':>9}{'events/s':>10}{'µs each':>9}")
     for count in counts:
         totals: dict[str, list[tuple[int, float]]] = {}
-        for _ in range(max(1, 20_000 // count)):
+        for _ in range(max(3, 20_000 // count)):
             cluster = Cluster(count)
             for name, scenario in (
                 ("cold start", cluster.start),

@@ -10,7 +10,7 @@ T = TypeVar("T")
 Work = Callable[[], object]
 
 # Of a turn, for one queue. In CPU seconds, or a starved master would read hardly one link a turn.
-SHARE = 0.005
+SHARE = 0.003
 SLICE = 250  # items that take some microseconds each
 
 

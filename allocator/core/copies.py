@@ -15,10 +15,10 @@ def others(processor: Processor) -> Iterator[Processor]:
     return (each for each in (active, *active.standbys, spare) if each and each is not processor)
 
 
-def rivals(processor: Processor) -> Iterator[Processor]:
+def rivals(processor: Processor) -> list[Processor]:
     """The copies whose racks it avoids. An active goes where it can."""
     leaving = processor.active if processor.role is Role.SPARE else None
-    return (each for each in others(processor) if processor.active and each is not leaving)
+    return [each for each in others(processor) if each is not leaving] if processor.active else []
 
 
 def taken(processor: Processor) -> tuple[Host, ...]:
@@ -40,6 +40,8 @@ def _before(one: Processor, other: Processor) -> bool:
 
 
 def best_standby(processor: Processor, on: Host | None = None) -> Processor | None:
+    if not processor.standbys:
+        return None
     able = [
         standby
         for standby in processor.standbys

@@ -138,8 +138,8 @@ class Core:
         """Events may come late or twice. `now` never goes back, and is close to Unix time."""
         job = self.job
         job.now, job.commands, job.steps_left = now, [], AT_A_TIME
-        if (first := job.timers.first()) and (late := now - max(first[1], job.awake_at)) > PAUSE:
-            _wake(job, late)
+        if (first := job.timers.first()) and now - first[1] > PAUSE and now - job.awake_at > PAUSE:
+            _wake(job, late=now - max(first[1], job.awake_at))
         _dispatch(job, event)
         if not job.rm_reachable:
             isolation.review(job)

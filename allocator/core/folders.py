@@ -78,7 +78,7 @@ def usable_stale(job: Job, processor: Processor, own: Home | None) -> list[tuple
     for copy in (active, *active.standbys):
         if home := own if copy is processor else copy.folders:
             found += home.stale if copy is processor is active else _left_by(job, copy, home)
-    return sorted(_recent(job, active, found), key=lambda folder: -folder[1])
+    return sorted(_recent(job, active, found), key=lambda folder: -folder[1]) if found else []
 
 
 def _left_by(job: Job, copy: Processor, home: Home) -> tuple[tuple[str, float], ...]:

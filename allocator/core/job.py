@@ -11,7 +11,7 @@ from allocator.core.backoff import Uniform
 from allocator.core.commands import Command, Level, Note
 from allocator.core.heap import Heap
 from allocator.core.journal import Journal, ProcessorEntry, key
-from allocator.core.parts import Container, Gang, Group, Host, Processor, Quota
+from allocator.core.parts import Container, Gang, Group, Host, Processor, Quota, none_in_any_state
 from allocator.core.states import JobState, Role, State
 from allocator.spec.models import JobSpec
 from rm_client.records import Ask, Resource, Size, record
@@ -85,7 +85,7 @@ class Job:
         self.quota = Quota()
         self.groups: dict[str, Group] = {}  # with any that were removed
         self.count = 0
-        self.states: Counter[State] = Counter()
+        self.states = none_in_any_state()
         self.containers: dict[str, Container] = {}
         self.asks: dict[int, Processor] = {}
         self.active_asks = 0

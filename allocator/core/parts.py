@@ -68,6 +68,11 @@ class Host:
         return used.memory + size.memory <= room.memory and used.cores + size.cores <= room.cores
 
 
+def none_in_any_state() -> Counter[State]:
+    """A Counter is slow to find that it lacks a key, and these are read after most events."""
+    return Counter(dict.fromkeys(State, 0))
+
+
 @dataclass(slots=True, eq=False)
 class Group:
     name: str
@@ -75,7 +80,7 @@ class Group:
     count: int
     target: Revision
     processors: list[Processor] = field(default_factory=list)  # with any that were scaled away
-    states: Counter[State] = field(default_factory=Counter)
+    states: Counter[State] = field(default_factory=none_in_any_state)
     standby_states: Counter[State] = field(default_factory=Counter)
     claims: Counter[Host] = field(default_factory=Counter)
     failing: Counter[Host] = field(default_factory=Counter)

@@ -7,7 +7,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-OLDEST = 2  # the generation
+MIDDLE, OLDEST = 1, 2  # generations
 GROWTH = 1.5  # of memory, since everything was last looked at
 REST = 3600.0  # at least, between two such looks
 USUAL, RARE = gc.get_threshold()[0], 100_000  # new objects for each collection
@@ -23,23 +23,22 @@ def collect_rarely() -> None:
 def short_collections() -> Iterator[None]:
     """For a master. A look at all of a large job stops it for over 100 ms, and finds little.
 
-    So whatever survives one is left out of the next, until garbage seems to have built up.
+    So whatever survives two collections is left out of the rest, until memory has grown.
     """
     looked, blocks = time.monotonic(), sys.getallocatedblocks()
     thawed = False
 
     def on_collection(phase: str, info: dict[str, int]) -> None:
         nonlocal looked, blocks, thawed
-        if info["generation"] != OLDEST:
+        if phase == "start" or info["generation"] < (OLDEST if thawed else MIDDLE):
             return
-        if phase == "stop":
-            gc.freeze()
-            if thawed:
-                looked, blocks = time.monotonic(), sys.getallocatedblocks()
-        elif thawed := (
-            time.monotonic() - looked >= REST and sys.getallocatedblocks() > GROWTH * blocks
-        ):
+        if thawed:
+            looked, blocks = time.monotonic(), sys.getallocatedblocks()
+        thawed = time.monotonic() - looked >= REST and sys.getallocatedblocks() > GROWTH * blocks
+        if thawed:
             gc.unfreeze()
+        else:
+            gc.freeze()
 
     gc.freeze()
     gc.set_threshold(USUAL)

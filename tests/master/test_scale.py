@@ -132,6 +132,9 @@ def test_garbage_that_is_left_out_of_collections_goes_once_memory_has_grown(monk
         gc.collect()
         assert alive()
         monkeypatch.setattr(garbage, "GROWTH", 0)
+        gc.collect(1)
+        monkeypatch.undo()
+        gc.collect(1)  # which must not leave it out again
         gc.collect()
         assert not alive()
         assert gc.get_freeze_count()
