@@ -211,6 +211,6 @@ TRIALS = {
     "shutdown": Trial(shutdowns, ("shutdown",), 7, 3, together="peers"),
     "gang": Trial(gangs, ("gang",), 5, every_mode=False),
     "promotion": Trial(promotions, ("promotion",), 10, every_mode=False),
-    "idle": Trial(idling, ("memory", "calls", "cpu"), 1, together="all", every_mode=False),
-    "silent": Trial(silences, ("silent",), 1, together="all", every_mode=False),
+    "idle": Trial(idling, ("memory", "calls", "cpu"), 1, together="all"),
+    "silent": Trial(silences, ("silent",), 1, together="all"),
 }
