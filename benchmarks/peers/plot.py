@@ -11,7 +11,7 @@ from benchmarks.peers.rows import SILENT_FOR, Row
 INK, BLUE, GREY, ORANGE = "#747d87", "#2f7fe0", "#8c959f", "#c9711c"
 COLOURS = {"Homing": BLUE, "floor": GREY}
 WIDTH, HEIGHT, LINE = 430, 134, 19  # of a panel, and of a bar's line
-NAMES, BARS = 66, 245
+NAMES, BARS = 66, 230
 
 
 def plot(results: Results) -> str:

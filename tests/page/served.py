@@ -2,6 +2,7 @@
 
 from contextlib import asynccontextmanager
 
+from allocator.core.events import Tick
 from allocator.core.journal import Journal
 from allocator.master import http
 from allocator.master.ports import LOOPBACK, open_ports
@@ -25,6 +26,12 @@ class ServedWorld(World):
     def handle(self, event):
         self.shell.core, self.now = self.core, self.shell.now()
         self.shell.handle(event)
+
+    def settle(self):
+        super().settle()
+        while self.job.backlog:
+            self.handle(Tick())
+            super().settle()
 
     def check_start(self, keeper, start):
         """This check, like that of a folder's lock, would look at every keeper at each start."""
