@@ -4,7 +4,7 @@ import math
 
 from allocator.core import copies, health, placement, recovery, revisions
 from allocator.core.commands import Level
-from allocator.core.job import Job, Timer
+from allocator.core.job import ENDED, Job, Timer
 from allocator.core.parts import Group, Host, Move, Processor
 from allocator.core.states import Role, State
 from allocator.spec.units import format_duration
@@ -17,7 +17,7 @@ def refusal(job: Job, processor: Processor, host: Host | None) -> str | None:
     name, container = processor.name, processor.container
     if processor.active:
         return f"{name} is a standby; restart it, or drain its host"
-    if processor.state in (State.SUCCEEDED, State.FAILED) or not job.wants(processor):
+    if processor.state in ENDED or not job.wants(processor):
         return f"{name} is not to run again: it has {processor.state or 'gone'}"
     if processor.move:
         return f"{name} is moving already"

@@ -64,7 +64,7 @@ class Host:
         return self.drained or self.state is HostState.DRAINING
 
     def has_room(self, size: Size) -> bool:
-        used, room = self.claimed, self.room
+        used, room = self.claimed, self.room  # a hot path, so no Size is made for `fits`
         return used.memory + size.memory <= room.memory and used.cores + size.cores <= room.cores
 
 

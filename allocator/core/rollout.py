@@ -35,14 +35,15 @@ def begin(job: Job, group: Group, revision: Revision) -> None:
             continue
         on_trial = revisions.on_trial(processor)
         unproved = on_trial and processor in group.changing
-        if processor.state is State.BACKING_OFF:
-            backing_off.append(processor)
-        if processor.state is State.BACKING_OFF or (processor.state in SERVING and not unproved):
+        if processor.state in SERVING and not unproved:
             group.outdated[processor] = None
-            continue
-        if processor.state is State.SUCCEEDED and on_trial and halted:
-            job.set_state(processor, State.WAITING)  # that was the bad release's doing
-        _upgrade(job, processor)
+        elif processor.state is State.BACKING_OFF:
+            group.outdated[processor] = None
+            backing_off.append(processor)
+        else:
+            if processor.state is State.SUCCEEDED and on_trial and halted:
+                job.set_state(processor, State.WAITING)  # that was the bad release's doing
+            _upgrade(job, processor)
     job.sweep(_upgrade_if_down, backing_off)
 
 

@@ -71,5 +71,5 @@ class Meters:
 
 
 def _standbys_desired(group: Group) -> int:
-    ended = sum(group.states.get(state, 0) for state in ENDED)
+    ended = sum(group.states[state] for state in ENDED)
     return max(0, group.count - ended) * group.spec.standbys
